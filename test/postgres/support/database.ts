@@ -15,7 +15,11 @@ export function poolOn(url, options = {}, Pool = pg.Pool) {
     .on("acquire", (client) => clients.add(client))
     .on("release", (_error, client) => clients.delete(client));
   onTestFinished(() => {
-    for (const client of clients) client.on("error", () => {}).release(true);
+    for (const client of clients) {
+      client.on("error", () => {}).release(true);
+      // A pool.query that was still running now fails, and releases its client again.
+      client.release = () => {};
+    }
     return pool.end();
   });
   return pool;
