@@ -56,10 +56,9 @@ export class AwsNames {
 
   /** This stage's value of an option. No other stage's value may stand in for a missing one. */
   inStage(declared: Declared, option: string, given: ByStage): string {
-    if (typeof given === "string") return given;
     const stage = this.#stage;
-    const found = Object.entries(given).find(([name]) => name === stage);
-    if (found) return found[1];
+    const found = valueInStage(given, stage);
+    if (found !== undefined) return found;
     const stages = Object.keys(given).map(quote).join(", ");
     const fix = stage === undefined ? "Give one of them as the stage" : `Add ${quote(stage)} to it`;
     throw invalidApp(declared, `has ${option} only for the stages ${stages}. ${fix}.`);
@@ -92,4 +91,9 @@ export class AwsNames {
   stagedPath(path: string): string {
     return this.#stage === undefined || !path.startsWith("/") ? path : `/${this.#stage}${path}`;
   }
+}
+
+export function valueInStage(given: ByStage, stage: string | undefined): string | undefined {
+  if (typeof given === "string") return given;
+  return Object.entries(given).find(([name]) => name === stage)?.[1];
 }

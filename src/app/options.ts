@@ -130,6 +130,8 @@ export function matching(pattern: RegExp, wanted: string): Rule {
   return { wanted, test: (value) => typeof value === "string" && pattern.test(value) };
 }
 
+export const someText = matching(/^./s, "text");
+
 export function wholeNumber(min: number, max: number): Rule {
   return {
     wanted: `a whole number from ${min} to ${max}`,

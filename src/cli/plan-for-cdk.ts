@@ -3,12 +3,11 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { zipSync } from "fflate";
-import { awsOptionsOf } from "../app/aws-names.ts";
+import { awsOptionsOf, valueInStage } from "../app/aws-names.ts";
 import type { ByStage } from "../app/aws-options.ts";
 import { checkApp, lookUp } from "../app/check-app.ts";
 import { loopWarnings } from "../app/loops.ts";
 import type { AppModel } from "../app/model.ts";
-import { getOwn } from "../core/data/json.ts";
 import { describeError, isOnceboxError } from "../core/errors.ts";
 import { bundleChecked } from "../deploy/bundle.ts";
 import {
@@ -57,8 +56,7 @@ function namesIn(model: AppModel, { stage, existing = {} }: PlanRequest["options
   const { kmsKey } = model.aws;
   const names: Record<string, string | null> = {};
   const add = (prop: string, given: ByStage | undefined) => {
-    const name = typeof given === "object" ? getOwn(given, stage ?? "") : given;
-    names[prop] = name ?? null;
+    names[prop] = (given && valueInStage(given, stage)) ?? null;
   };
   for (const name of Object.keys(tables))
     add(`tables.${name}`, awsOptionsOf(model, { kind: "table", name }).existing);

@@ -8,6 +8,8 @@ import {
   nested,
   type Rule,
   required,
+  someText,
+  trueOrFalse,
 } from "../../app/options.ts";
 import type { OnceOptions } from "./api.ts";
 
@@ -28,7 +30,7 @@ export const TABLE_RULE = required({
     key: required(attribute),
     sortKey: attribute,
     ttl: attribute,
-    sortValue: matching(/./, "text"),
+    sortValue: someText,
   }),
   wanted: "{ name, key }, for the table that holds its dedupe records",
 });
@@ -37,7 +39,7 @@ const RULES = {
   name,
   table: TABLE_RULE,
   key: required(key),
-  bareKey: { wanted: "true or false", test: (value: unknown) => typeof value === "boolean" },
+  bareKey: trueOrFalse,
   ...CONSUMER_RULES,
 };
 

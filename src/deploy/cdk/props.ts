@@ -17,9 +17,9 @@ import { SETTINGS_RULES } from "../../app/aws-rules.ts";
 import {
   checkOptions,
   invalidApp,
-  matching,
   nested,
   type Rule,
+  someText,
   trueOrFalse,
 } from "../../app/options.ts";
 import { isPlainObject } from "../../core/data/json.ts";
@@ -60,7 +60,6 @@ const byName = (each: Rule): Rule => ({
   test: (value) => isPlainObject(value) && Object.values(value).every(each.test),
 });
 const eventBus = having("eventBusArn", "an IEventBus");
-const text = matching(/./, "text");
 /** A token has no value yet that a rule could check. */
 const unlessToken = (rule: Rule): Rule => ({
   ...rule,
@@ -75,11 +74,11 @@ const RULES: Record<keyof OnceboxAppProps, Rule> = {
   entry: {
     wanted: "the path of the app's file",
     required: true,
-    test: (value) => text.test(value) || (value instanceof URL && value.protocol === "file:"),
+    test: (value) => someText.test(value) || (value instanceof URL && value.protocol === "file:"),
   },
   stage: {
     wanted: "text that is known at synthesis, since it is part of every name",
-    test: (value) => text.test(value) && !Token.isUnresolved(value),
+    test: (value) => someText.test(value) && !Token.isUnresolved(value),
   },
   tables: byName(having("tableArn", "an ITable")),
   bus: eventBus,
@@ -94,7 +93,7 @@ const RULES: Record<keyof OnceboxAppProps, Rule> = {
   }),
   alarmTopic: having("topicArn", "an ITopic"),
   alarms: trueOrFalse,
-  stack: text,
+  stack: someText,
   removalPolicy: {
     wanted: "a RemovalPolicy other than SNAPSHOT",
     test: (value) =>
