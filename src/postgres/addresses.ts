@@ -1,5 +1,5 @@
 import { sha256 } from "../core/identity.ts";
-import type { Key, Row, TableRef } from "../core/ports/store.ts";
+import type { Key, TableRef } from "../core/ports/store.ts";
 import { sortText } from "../core/query/index-entries.ts";
 import { texts } from "./pipeline.ts";
 import { MAX_PLAIN_KEY_BYTES } from "./schema/sql.ts";
@@ -36,9 +36,4 @@ export function addressParameters(addresses: readonly Address[]): Buffer[] {
   return (["tbl", "key", "sort"] as const).map((part) =>
     texts(addresses, (address) => address[part]),
   );
-}
-
-export function expiryOf({ ttl }: TableRef, row: Row | undefined): number | null {
-  const seconds = ttl && row?.[ttl];
-  return typeof seconds === "number" ? Math.ceil(seconds) : null;
 }

@@ -1,9 +1,9 @@
-import { applyWrites, type PlainRows } from "../core/data/writes.ts";
+import { expiryOf, type PlainRows, rowIfNew } from "../core/data/writes.ts";
 import { tryRead } from "../core/errors.ts";
 import { isOwnTable } from "../core/own-tables.ts";
 import type { StoredIndex } from "../core/ports/ranges.ts";
 import type { Key, Row, TableRef, Write } from "../core/ports/store.ts";
-import { type Address, addressOf, addressParameters, expiryOf, idOf } from "./addresses.ts";
+import { type Address, addressOf, addressParameters, idOf } from "./addresses.ts";
 import { rowsOf } from "./connections.ts";
 import { saveEntries } from "./index-entries.ts";
 import { numbers, type Result, type Statement, texts } from "./pipeline.ts";
@@ -115,20 +115,4 @@ export class LockedRows implements PlainRows {
       ],
     ];
   }
-}
-
-/** The row that a put or an update stores where there is none. */
-export function rowIfNew(write: Write): Row | undefined {
-  let stored: Row | undefined;
-  if (write.change.kind === "put" || write.change.kind === "update")
-    applyWrites(
-      {
-        read: () => undefined,
-        write: (_table, _key, row) => {
-          stored = row;
-        },
-      },
-      [write],
-    );
-  return stored;
 }

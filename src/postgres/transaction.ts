@@ -1,10 +1,10 @@
-import { applyWrites } from "../core/data/writes.ts";
+import { applyWrites, expiryOf, rowIfNew } from "../core/data/writes.ts";
 import { isOnceboxError, type OnceboxError } from "../core/errors.ts";
 import type { Commit, Mismatch, Row } from "../core/ports/store.ts";
 import type { SqlClient, Transaction, TransactionRequest } from "../core/ports/transactions.ts";
 import { changesTimers } from "../core/timers.ts";
 import { Deadlock } from "../core/tx/sql-tx.ts";
-import { addressOf, expiryOf } from "./addresses.ts";
+import { addressOf } from "./addresses.ts";
 import { AttemptClient } from "./attempt-client.ts";
 import { ackedBy, addEvents, deleteMessages, filledQueues, fillsOutbox } from "./commits.ts";
 import { ANSWER_MS, type Connection } from "./connection.ts";
@@ -12,7 +12,7 @@ import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { isConflict, isLockTimeout, isServerFault, sqlState, unavailable } from "./failures.ts";
 import { HandlerStatements } from "./handler-statements.ts";
-import { LockedRows, rowIfNew } from "./locked-rows.ts";
+import { LockedRows } from "./locked-rows.ts";
 import { BEGIN, COMMIT, type Statement } from "./pipeline.ts";
 import type { PostgresQueue } from "./queue.ts";
 

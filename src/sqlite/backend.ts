@@ -109,7 +109,7 @@ export class SqliteBackend implements Backend {
     const [moreRows, moreEvents] = await Promise.all([
       this.store.prune(nowMs),
       this.operations.history.prune(nowMs - this.#historyMs),
-      this.queue.saveTotals(),
+      this.queue.finished.saveTotals(),
     ]);
     return moreRows || moreEvents;
   }
@@ -122,7 +122,7 @@ export class SqliteBackend implements Backend {
     if (this.#hasAnnounced) {
       const leave = () =>
         this.#versions.setProcess(this.queue.worker, undefined, this.#host.clock.now());
-      await Promise.all([this.queue.saveTotals(), this.group.run(leave)]).catch((err) =>
+      await Promise.all([this.queue.finished.saveTotals(), this.group.run(leave)]).catch((err) =>
         this.#log.error({ err }, "could not record the stop"),
       );
     }

@@ -20,6 +20,14 @@ export interface OtherWriter {
   onGroupCommitted(writes: number): void;
 }
 
+/** Work that a transaction gathers, to do it in fewer statements. */
+export interface Deferred {
+  /** Called before the commit. */
+  write(): void;
+  /** Called when the transaction has failed. */
+  discard(): void;
+}
+
 /**
  * Every write of a connection goes through here. Writes that arrive in one turn of the event loop share a
  * transaction and its one sync, and no caller is answered before that sync. A write fails if a
@@ -30,6 +38,7 @@ export class GroupCommit {
   /** Counts up with each transaction, so that what is read in one can be cached for its length. */
   transaction = 0;
   otherWriter: OtherWriter | undefined;
+  deferred: Deferred | undefined;
   readonly #identity: FileIdentity;
   readonly #begin;
   readonly #commit;
@@ -91,12 +100,14 @@ export class GroupCommit {
           size = answers.length + 1;
           if (answers.push(member.apply()) === MAX_GROUP) break;
         }
+        this.deferred?.write();
         this.#commit.run();
         this.refuseIfReplaced();
         this.#waiting = this.#waiting.slice(size);
         for (const answer of answers) answer();
         this.otherWriter?.onGroupCommitted(answers.length);
       } catch (error) {
+        this.deferred?.discard();
         const failure = unavailable(this.db, error);
         for (const member of this.#waiting.splice(0, size ?? Infinity)) member.reject(failure);
         if (this.db.inTransaction) this.db.exec("ROLLBACK");

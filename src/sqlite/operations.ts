@@ -24,8 +24,8 @@ import type { GroupCommit } from "./group-commit.ts";
 import { SqliteHistory } from "./history.ts";
 import { openMessages, waitingGroups } from "./open-messages.ts";
 import { pages } from "./pages.ts";
+import { storedNameOf } from "./prepared-commit.ts";
 import type { SqliteQueue } from "./queue.ts";
-import { storedNameOf } from "./store.ts";
 import { storedNames } from "./stored-names.ts";
 import { TimerReads } from "./timer-reads.ts";
 import type { Versions } from "./versions.ts";
@@ -192,7 +192,7 @@ export class SqliteOperations implements Operations {
     const drop = this.#db.prepare(`DELETE FROM messages WHERE ${STILL_DEAD}`);
     return this.#changeEach(deadLetters, (seq, queue, failedAtMs) => {
       const { changes } = drop.run(seq, queue, failedAtMs);
-      this.#file.queue.deleteEventIfUnused(seq);
+      this.#file.queue.finished.deleteEventsIfUnused([seq]);
       this.#file.queue.heads.reportNewMessage(queue); // The next of its order key may be due.
       return changes;
     });

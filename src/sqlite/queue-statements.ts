@@ -6,6 +6,8 @@ import { WAITING } from "./schema.ts";
 type Due = [seq: number, atMs: number, attempts: number, crashes: number, ...EventColumns];
 
 const SELECT_DUE = `SELECT seq, at, attempts, crashes, ${EVENT_COLUMNS} FROM messages JOIN events ON seq = event`;
+/** The parameter is a JSON list. */
+export const LISTED = "(SELECT value FROM json_each(?))";
 const UNDER_LEASE = "event = :seq AND queue = :queue AND worker = :worker AND receipt = :receipt";
 
 /** The driver's own type cannot be named in a declaration file. */
@@ -45,10 +47,10 @@ export function queueStatements(db: Database) {
     due: prepareDue(`${SELECT_DUE} WHERE state = ? AND queue = ? AND at <= ? ORDER BY at, event`),
     unwanted: prepareDue(`${SELECT_DUE} WHERE queue = ? AND unwanted_type = ? ORDER BY event`),
     lease: prepare(
-      "UPDATE messages SET state = 'held', at = ?, worker = ?, receipt = ? WHERE event = ? AND queue = ?",
+      `UPDATE messages SET state = 'held', at = ?, worker = ?, receipt = ? WHERE event IN ${LISTED} AND queue = ?`,
     ),
     clearUnwanted: prepare(
-      "UPDATE messages SET unwanted_type = NULL WHERE event = ? AND queue = ?",
+      `UPDATE messages SET unwanted_type = NULL WHERE event IN ${LISTED} AND queue = ?`,
     ),
     extend: prepare("UPDATE messages SET at = ? WHERE state = 'held' AND worker = ?"),
     release: prepare(
@@ -63,21 +65,6 @@ export function queueStatements(db: Database) {
              error_group = iif(:state = 'dead', error_group_of(coalesce(:error, error)), NULL),
              unwanted_type = iif(:state = 'unwanted', (SELECT type FROM events WHERE seq = event), NULL)
          WHERE ${UNDER_LEASE}`,
-    ),
-    deleteLeased: prepare(
-      "DELETE FROM messages WHERE event = ? AND queue = ? AND worker = ? AND receipt = ?",
-    ),
-    // For a lease that was lost. A `seq` can be used again, so the id is checked.
-    deleteMessage: prepare(
-      `DELETE FROM messages WHERE event = ? AND queue = ?
-         AND EXISTS (SELECT 1 FROM events WHERE seq = event AND source = ? AND id = ?)`,
-    ),
-    deleteEvent: prepare(
-      "DELETE FROM events WHERE seq = ? AND kept_at IS NULL AND NOT EXISTS (SELECT 1 FROM messages WHERE event = ?)",
-    ),
-    addFinished: prepare(
-      `INSERT INTO queue_totals (queue, finished) VALUES (?, ?)
-         ON CONFLICT DO UPDATE SET finished = finished + excluded.finished`,
     ),
   };
 }

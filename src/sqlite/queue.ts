@@ -3,20 +3,14 @@ import type { Envelope } from "../core/event.ts";
 import type { Subscription } from "../core/ports/backend.ts";
 import type * as Port from "../core/ports/message-queue.ts";
 import type { Host } from "../core/ports/runtime.ts";
-import type { Commit, Mismatch } from "../core/ports/store.ts";
 import { toEnvelope } from "./events.ts";
+import { FinishedMessages } from "./finished-messages.ts";
 import type { GroupCommit } from "./group-commit.ts";
+import type { Leased } from "./leased.ts";
+import type { PreparedCommit, Unmatched } from "./prepared-commit.ts";
 import { QueueHeads } from "./queue-heads.ts";
 import { queueStatements } from "./queue-statements.ts";
 import { newWorkerName, OtherWorkers } from "./workers.ts";
-
-export interface Leased extends Port.ReceivedMessage {
-  readonly seq: number;
-  /** When the message was due. */
-  readonly atMs: number;
-  /** New for each lease: a worker that stalled may by now have leased the same message again. */
-  readonly receipt: number;
-}
 
 /** A call of the port, as data that can go to another thread. */
 export type QueueChange =
@@ -26,7 +20,7 @@ export type QueueChange =
 
 /** Takes over the frequent writes while the load is heavy. A method returns nothing for a write that it leaves to the caller. */
 export interface OffThread {
-  commit(commit: Commit, onApplied: () => void): Promise<readonly Mismatch[]> | undefined;
+  commit(commit: PreparedCommit, onApplied: () => void): Promise<Unmatched> | undefined;
   change(change: QueueChange): Promise<void> | undefined;
   dequeue(demands: () => readonly Port.Demand[], leaseMs: number): Promise<void> | undefined;
   close(): Promise<void>;
@@ -36,8 +30,7 @@ export interface OffThread {
 export class SqliteQueue implements Port.MessageQueue {
   readonly worker: string;
   readonly heads: QueueHeads;
-  /** Finished messages by queue, since the totals were last saved. */
-  readonly finished = new Map<string, number>();
+  readonly finished: FinishedMessages;
   thread: OffThread | undefined;
   /** The last receipt that was given out. */
   receipts = 0;
@@ -51,6 +44,7 @@ export class SqliteQueue implements Port.MessageQueue {
     const { db } = group;
     this.worker = worker;
     this.heads = new QueueHeads(db, host.clock);
+    this.finished = new FinishedMessages(group, this.heads, worker);
     this.#group = group;
     this.#host = host;
     this.#keepsHistory = keepsHistory;
@@ -118,6 +112,7 @@ export class SqliteQueue implements Port.MessageQueue {
   }
 
   leaseAll(demands: readonly Port.Demand[], leaseMs: number): void {
+    this.finished.write(); // That can make the next message of an order key due.
     for (const demand of demands) this.#lease(demand, leaseMs);
     for (const { queue, state } of demands) this.heads.report(queue, state === "unwanted");
   }
@@ -125,7 +120,7 @@ export class SqliteQueue implements Port.MessageQueue {
   apply([kind, subject, next]: QueueChange): void {
     if (kind === "wake") this.#sql.wake.run(subject);
     else if (kind === "ack") {
-      if (this.#sql.isLeased.get(this.#leaseOf(subject))) this.deleteFinished(subject);
+      if (this.#sql.isLeased.get(this.#leaseOf(subject))) this.finished.add(subject);
       return;
     } else {
       if (next.leavesOrder) this.#sql.leaveOrder.run(this.#leaseOf(subject));
@@ -178,46 +173,19 @@ export class SqliteQueue implements Port.MessageQueue {
     });
   }
 
-  deleteFinished(message: Port.ReceivedMessage): void {
-    const { seq, queue, receipt, event } = message as Leased;
-    const changes =
-      this.#sql.deleteLeased.run(seq, queue, this.worker, receipt).changes ||
-      this.#sql.deleteMessage.run(seq, queue, event.source, event.id).changes;
-    this.deleteEventIfUnused(seq);
-    if (event.orderKey) this.heads.reportNewMessage(queue);
-    this.countFinished(queue, changes);
-  }
-
-  countFinished(queue: string, count: number): void {
-    this.finished.set(queue, (this.finished.get(queue) ?? 0) + count);
-  }
-
-  deleteEventIfUnused(seq: number): void {
-    this.#sql.deleteEvent.run(seq, seq);
-  }
-
-  /** The totals only show throughput, so they are saved now and then, and a crash loses a few. */
-  async saveTotals(): Promise<void> {
-    if (this.finished.size === 0) return;
-    await this.#group.run(() => {
-      for (const [queue, count] of this.finished) this.#sql.addFinished.run(queue, count);
-      this.finished.clear();
-    });
-  }
-
   #lease({ queue, state, type, count, admit }: Port.Demand, leaseMs: number): void {
     const now = this.#host.clock.now();
     if (this.heads.pausedUntilMs(queue) > now) return;
-    const admitted: Leased[] = [];
+    const receipt = ++this.receipts;
+    const admitted: number[] = [];
     for (const [seq, atMs, attempts, crashes, ...columns] of this.#due(queue, state, type, now)) {
       const event = toEnvelope(columns);
-      const message = { seq, atMs, queue, event, attempts, crashes, receipt: ++this.receipts };
-      if (!admit(message) || admitted.push(message) >= count) break;
+      const message = { seq, atMs, queue, event, attempts, crashes, receipt };
+      if (!admit(message) || admitted.push(seq) >= count) break;
     }
-    for (const { seq, receipt } of admitted) {
-      this.#sql.lease.run(now + leaseMs, this.worker, receipt, seq, queue);
-      if (state === "unwanted") this.#sql.clearUnwanted.run(seq, queue);
-    }
+    if (admitted.length === 0) return;
+    this.#sql.lease.run(now + leaseMs, this.worker, receipt, `[${admitted}]`, queue);
+    if (state === "unwanted") this.#sql.clearUnwanted.run(`[${admitted}]`, queue);
   }
 
   *#due(queue: string, state: Port.QueuedState, type: string | undefined, nowMs: number) {

@@ -1,19 +1,38 @@
 import { Lookahead } from "../core/data/lookahead.ts";
 import { keyOf, keyText } from "../core/data/row.ts";
-import { applyWrites, type PlainRows } from "../core/data/writes.ts";
+import { applyWrites, mismatchesOf, type PlainRows } from "../core/data/writes.ts";
 import { hasCode, isOnceboxError } from "../core/errors.ts";
 import { INVOKED, isOwnTable } from "../core/own-tables.ts";
 import type { Subscription } from "../core/ports/backend.ts";
-import type { Commit, Key, Mismatch, Reader, Row, Store, TableRef } from "../core/ports/store.ts";
+import type {
+  Commit,
+  Key,
+  Mismatch,
+  Reader,
+  Row,
+  Store,
+  TableRef,
+  Write,
+} from "../core/ports/store.ts";
 import { changesTimers } from "../core/timers.ts";
 import { unavailable } from "./database.ts";
 import type { Database } from "./driver.ts";
 import type { GroupCommit } from "./group-commit.ts";
 import { SqliteIndexes } from "./indexes.ts";
+import {
+  type PreparedCommit,
+  prepareCommit,
+  type RowColumns,
+  storedNameOf,
+  toMismatches,
+  toRowColumns,
+  type Unmatched,
+} from "./prepared-commit.ts";
 import type { SqliteQueue } from "./queue.ts";
 
 /** Small, so that pruning never holds up other writes for long. */
 const PRUNE_STEP = 500;
+const INSERT_ROW = "INSERT INTO rows (tbl, key, row, expires_at) VALUES (?, ?, ?, ?)";
 
 /** The store port on SQLite. Events fan out inside the commit, so no relay is needed. */
 export class SqliteStore implements Store {
@@ -49,9 +68,9 @@ export class SqliteStore implements Store {
         "SELECT key, row FROM rows WHERE tbl = ? LIMIT 1",
       ),
       put: db.prepare(
-        `INSERT INTO rows (tbl, key, row, expires_at) VALUES (?, ?, ?, ?)
-         ON CONFLICT DO UPDATE SET row = excluded.row, expires_at = excluded.expires_at`,
+        `${INSERT_ROW} ON CONFLICT DO UPDATE SET row = excluded.row, expires_at = excluded.expires_at`,
       ),
+      add: db.prepare(`${INSERT_ROW} ON CONFLICT DO NOTHING`),
       delete: db.prepare("DELETE FROM rows WHERE tbl = ? AND key = ?"),
       dueTimers: db
         .prepare<[number, number], string>(
@@ -77,11 +96,13 @@ export class SqliteStore implements Store {
     const leaveLookahead = () => this.#lookahead.remove(writes);
     try {
       this.#lookahead.add(writes);
-      return await (this.#queue.thread?.commit(commit, leaveLookahead) ??
+      const prepared = prepareCommit(commit);
+      const unmatched = await (this.#queue.thread?.commit(prepared, leaveLookahead) ??
         this.#group.run(() => {
           leaveLookahead();
-          return this.apply(commit);
+          return this.apply(prepared);
         }));
+      return toMismatches(commit, unmatched);
     } catch (error) {
       leaveLookahead();
       this.#queue.heads.forget();
@@ -90,14 +111,16 @@ export class SqliteStore implements Store {
   }
 
   /** Call inside a group commit. */
-  apply({ writes, events = [], ack }: Commit): readonly Mismatch[] {
-    const mismatches = applyWrites(this.#rows, writes);
-    if (mismatches.length > 0) return mismatches;
+  apply({ writes, record, events = [], ack }: PreparedCommit): Unmatched {
+    const unmatched = record
+      ? this.#applyWithRecord(writes, record)
+      : placesOf(writes, applyWrites(this.#rows, writes));
+    if (unmatched.length > 0) return unmatched;
     for (const event of events) this.#queue.enqueue(event, this.#subscriptions());
     if (changesTimers(writes)) this.#queue.heads.reportTimers();
-    if (ack) this.#queue.deleteFinished(ack.message);
+    if (ack) this.#queue.finished.add(ack.message);
     ack?.onAccepted();
-    return mismatches;
+    return unmatched;
   }
 
   dueTimers(nowMs: number, limit: number): Row[] {
@@ -122,6 +145,21 @@ export class SqliteStore implements Store {
     }
   }
 
+  #applyWithRecord(writes: readonly Write[], record: RowColumns): Unmatched {
+    const [tbl, key] = record;
+    if (this.#sql.add.run(...record).changes === 0) {
+      const found = JSON.parse(this.#sql.get.get(tbl, key) as string);
+      return [...placesOf(writes, mismatchesOf(this.#rows, writes)), [writes.length, found]];
+    }
+    let unmatched: Unmatched | undefined;
+    try {
+      unmatched = placesOf(writes, applyWrites(this.#rows, writes));
+      return unmatched;
+    } finally {
+      if (unmatched?.length !== 0) this.#sql.delete.run(tbl, key);
+    }
+  }
+
   #readFrom(rows: Pick<PlainRows, "read">, table: TableRef, key: Key): Row | undefined {
     try {
       return rows.read(table, key);
@@ -136,15 +174,12 @@ export class SqliteStore implements Store {
   }
 
   #write(table: TableRef, key: Key, row: Row | undefined): void {
-    const [name, text] = [storedNameOf(table), keyText(table, key)];
-    if (!isOwnTable(table)) this.indexes.follow(name, text, row);
-    if (!row) return void this.#sql.delete.run(name, text);
-    const ttl = table.ttl && row[table.ttl];
-    const expiresAt = typeof ttl === "number" ? Math.ceil(ttl) : null;
-    this.#sql.put.run(name, text, JSON.stringify(row), expiresAt);
+    if (!isOwnTable(table)) this.indexes.follow(storedNameOf(table), keyText(table, key), row);
+    if (row) this.#sql.put.run(...toRowColumns(table, key, row));
+    else this.#sql.delete.run(storedNameOf(table), keyText(table, key));
   }
 }
 
-export function storedNameOf({ name, storedName = name }: TableRef): string {
-  return storedName;
+function placesOf(writes: readonly Write[], mismatches: readonly Mismatch[]): Unmatched {
+  return mismatches.map(({ write, found }) => [writes.indexOf(write), found]);
 }

@@ -14,11 +14,8 @@ export interface PlainRows {
 
 /** Makes every write, or none. All checks come before the first write, so nothing needs undoing. */
 export function applyWrites(rows: PlainRows, writes: readonly Write[]): Mismatch[] {
-  const checked = writes.map((write) => {
-    const needsRow = write.expect !== undefined || write.change.kind === "update";
-    return { write, found: needsRow ? rows.read(write.table, write.key) : undefined };
-  });
-  const mismatches = checked.filter(({ write, found }) => !isAsExpected(write, found));
+  const checked = readFor(rows, writes);
+  const mismatches = checked.filter(isMismatch);
   if (mismatches.length > 0) return mismatches;
 
   const planned = checked.map(({ write, found }) => ({ write, row: nextRow(write, found) }));
@@ -26,6 +23,44 @@ export function applyWrites(rows: PlainRows, writes: readonly Write[]): Mismatch
     if (write.change.kind !== "check") rows.write(write.table, write.key, row);
   }
   return [];
+}
+
+/** The checks of `applyWrites` alone. */
+export function mismatchesOf(rows: PlainRows, writes: readonly Write[]): Mismatch[] {
+  return readFor(rows, writes).filter(isMismatch);
+}
+
+/** The row that a put or an update stores where there is none. */
+export function rowIfNew(write: Write): Row | undefined {
+  let stored: Row | undefined;
+  if (write.change.kind === "put" || write.change.kind === "update")
+    applyWrites(
+      {
+        read: () => undefined,
+        write: (_table, _key, row) => {
+          stored = row;
+        },
+      },
+      [write],
+    );
+  return stored;
+}
+
+/** In whole epoch seconds. */
+export function expiryOf({ ttl }: TableRef, row: Row | undefined): number | null {
+  const seconds = ttl && row?.[ttl];
+  return typeof seconds === "number" ? Math.ceil(seconds) : null;
+}
+
+function readFor(rows: PlainRows, writes: readonly Write[]): Mismatch[] {
+  return writes.map((write) => {
+    const needsRow = write.expect !== undefined || write.change.kind === "update";
+    return { write, found: needsRow ? rows.read(write.table, write.key) : undefined };
+  });
+}
+
+function isMismatch({ write, found }: Mismatch): boolean {
+  return !isAsExpected(write, found);
 }
 
 function isAsExpected({ change, expect }: Write, found: Row | undefined): boolean {

@@ -16,7 +16,8 @@ import { connect } from "../database.ts";
 import { toEnvelope } from "../events.ts";
 import { borrowDescriptors } from "../file-header.ts";
 import { GroupCommit, MAX_GROUP } from "../group-commit.ts";
-import { type Leased, SqliteQueue } from "../queue.ts";
+import type { Leased } from "../leased.ts";
+import { SqliteQueue } from "../queue.ts";
 import { SqliteStore } from "../store.ts";
 import { Versions } from "../versions.ts";
 import {
@@ -110,8 +111,9 @@ function transact(): Reply {
       reply.requests++;
     }
   }
-  reply.finished = [...queue.finished];
-  queue.finished.clear();
+  queue.finished.write();
+  reply.finished = [...queue.finished.counts];
+  queue.finished.counts.clear();
   const lease = leaser();
   reply.leased = wanted.map(lease);
   // The worker would ask for these next, and would then wait for another sync.
@@ -126,13 +128,12 @@ function transact(): Reply {
 function apply(request: Exclude<Request, { 0: "dequeue" }>): Refusal | undefined {
   if (request[0] === "table") return void tables.push(request[1]);
   if (request[0] === "change") return void queue.apply(request[1]);
-  const [, sent, events, lease] = request;
+  const [, sent, record, events, lease] = request;
   const writes = sent.map((write) => receiveWrite(write, tables));
   const ack = lease && { message: receiveLease(lease), onAccepted() {} };
   try {
-    const mismatches = store.apply({ writes, events: events.map(toEnvelope), ack });
-    if (mismatches.length === 0) return undefined;
-    return mismatches.map(({ write, found }) => [writes.indexOf(write), found]);
+    const unmatched = store.apply({ writes, record, events: events.map(toEnvelope), ack });
+    return unmatched.length > 0 ? unmatched : undefined;
   } catch (error) {
     if (!isOnceboxError(error)) throw error;
     return { code: error.code, message: error.message };

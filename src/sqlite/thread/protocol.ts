@@ -5,10 +5,12 @@ import type { ErrorCode } from "../../core/errors.ts";
 import type { Envelope } from "../../core/event.ts";
 import type { Subscription } from "../../core/ports/backend.ts";
 import type { Demand, QueueHead, ReceivedMessage } from "../../core/ports/message-queue.ts";
-import type { Commit, Expectation, Row, TableRef, Write } from "../../core/ports/store.ts";
+import type { Expectation, TableRef, Write } from "../../core/ports/store.ts";
 import { type EventColumns, toColumns, toEnvelope } from "../events.ts";
 import type { lendDescriptors } from "../file-header.ts";
-import type { Leased, QueueChange } from "../queue.ts";
+import type { Leased } from "../leased.ts";
+import type { PreparedCommit, RowColumns, Unmatched } from "../prepared-commit.ts";
+import type { QueueChange } from "../queue.ts";
 
 /** The thread's receipts start here, so that they never equal those of the main thread. */
 export const FIRST_RECEIPT = 2 ** 48;
@@ -38,7 +40,7 @@ type SentLease = [
 
 export type Request =
   | readonly ["table", TableRef]
-  | readonly ["commit", SentWrite[], EventColumns[], SentLease | undefined]
+  | readonly ["commit", SentWrite[], RowColumns | undefined, EventColumns[], SentLease | undefined]
   | readonly ["change", QueueChange]
   | readonly ["dequeue", readonly Wanted[], leaseMs: number];
 
@@ -54,8 +56,7 @@ export type SentMessage = [
   ...EventColumns,
 ];
 /** Why a request changed nothing: the writes that did not match, or an error of its own. */
-export type Refusal =
-  [write: number, found: Row | undefined][] | { code: ErrorCode; message: string };
+export type Refusal = Unmatched | { code: ErrorCode; message: string };
 
 /** What one transaction did, once it is durable. */
 export interface Reply {
@@ -73,7 +74,7 @@ export interface Reply {
 }
 
 /** False for a commit with an exact decimal, which only the main thread's objects can carry. */
-export function canSend({ writes }: Commit): boolean {
+export function canSend({ writes }: PreparedCommit): boolean {
   return writes.every(({ change }) =>
     change.kind === "update"
       ? !(DIGITS in change.update.set || DIGITS in change.update.add)
@@ -82,7 +83,7 @@ export function canSend({ writes }: Commit): boolean {
 }
 
 export function sendCommit(
-  { writes, events = [], ack }: Commit,
+  { writes, record, events = [], ack }: PreparedCommit,
   numberOf: (table: TableRef) => number,
 ): Request {
   const sent = writes.map(({ table, key, change, expect }): SentWrite => {
@@ -95,7 +96,7 @@ export function sendCommit(
       Object.keys(expect).filter((name) => expect[name] === undefined),
     ];
   });
-  return ["commit", sent, events.map(toColumns), ack && sendLease(ack.message)];
+  return ["commit", sent, record, events.map(toColumns), ack && sendLease(ack.message)];
 }
 
 export function receiveWrite([table, json, unset]: SentWrite, tables: readonly TableRef[]): Write {

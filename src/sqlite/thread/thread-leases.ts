@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Demand, QueuedState } from "../../core/ports/message-queue.ts";
 import type { Logger } from "../../core/ports/runtime.ts";
-import type { Leased, SqliteQueue } from "../queue.ts";
+import type { Leased } from "../leased.ts";
+import type { SqliteQueue } from "../queue.ts";
 import { FIRST_RECEIPT, type Reply, receiveMessage } from "./protocol.ts";
 import type { WriterThread } from "./writer-thread.ts";
 

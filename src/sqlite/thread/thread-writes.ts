@@ -1,12 +1,12 @@
 import { OnceboxError } from "../../core/errors.ts";
 import type { Demand } from "../../core/ports/message-queue.ts";
 import type { Clock, Logger } from "../../core/ports/runtime.ts";
-import type { Commit, Mismatch, TableRef, Write } from "../../core/ports/store.ts";
+import type { TableRef } from "../../core/ports/store.ts";
 import { unavailable } from "../database.ts";
 import { sqliteCode } from "../failures.ts";
 import type { GroupCommit, OtherWriter } from "../group-commit.ts";
+import { type PreparedCommit, storedNameOf, type Unmatched } from "../prepared-commit.ts";
 import type { OffThread, QueueChange, SqliteQueue } from "../queue.ts";
-import { storedNameOf } from "../store.ts";
 import {
   canSend,
   type Reply,
@@ -55,7 +55,7 @@ export class ThreadWrites implements OffThread, OtherWriter {
     parts.group.otherWriter = this;
   }
 
-  commit(commit: Commit, onApplied: () => void): Promise<readonly Mismatch[]> | undefined {
+  commit(commit: PreparedCommit, onApplied: () => void): Promise<Unmatched> | undefined {
     const thread = this.#threadToUse();
     if (!thread || !canSend(commit)) return undefined;
     const request = sendCommit(commit, this.#numberOf);
@@ -67,8 +67,7 @@ export class ThreadWrites implements OffThread, OtherWriter {
           if (!refusal) {
             commit.ack?.onAccepted();
             resolve([]);
-          } else if (Array.isArray(refusal))
-            resolve(refusal.map(([at, found]) => ({ write: commit.writes[at] as Write, found })));
+          } else if (Array.isArray(refusal)) resolve(refusal);
           else reject(new OnceboxError(refusal.code, refusal.message));
         },
       }),
@@ -154,7 +153,7 @@ export class ThreadWrites implements OffThread, OtherWriter {
     this.#noteLoad(this.#thread?.unanswered ?? 0);
     this.#leases.receive(reply, answer, isLast);
     if (!isLast) return;
-    for (const [name, count] of reply.finished) queue.countFinished(name, count);
+    for (const [name, count] of reply.finished) queue.finished.count(name, count);
     // A poll may have reported something newer than this reply, so the next poll must report again.
     queue.heads.forget();
     for (const [name, head] of reply.heads) queue.heads.listener?.onChange(name, head);
