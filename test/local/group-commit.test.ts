@@ -1,5 +1,6 @@
 import Database from "better-sqlite3";
 import { describe, expect, it } from "vitest";
+import { PROCESSED } from "../../src/core/own-tables.ts";
 import { query } from "../support/inspect.ts";
 import { openSqliteStore } from "../support/sqlite-store.ts";
 
@@ -37,6 +38,27 @@ describe("group commit", () => {
     );
     expect(results.map((mismatches) => mismatches.length)).toEqual([0, 1, 0, 0]);
     expect(stored(file)).toEqual(["a", "b"]);
+  });
+
+  it("keeps no new record of a commit that is refused, and reports every mismatch", async () => {
+    const { store, file } = await openSqliteStore();
+    const withRecord = (id, { writes }) => ({
+      writes: [...writes, { ...put(id, "absent").writes[0], table: PROCESSED }],
+    });
+    await store.commit(withRecord("first", put("a", undefined, { n: "text" })));
+
+    const both = withRecord("first", put("a", "absent"));
+    expect(await store.commit(both)).toEqual([
+      { write: both.writes[0], found: { id: "a", n: "text" } },
+      { write: both.writes[1], found: { id: "first" } },
+    ]);
+    expect(await store.commit(withRecord("first", put("b")))).toHaveLength(1);
+    expect(await store.commit(withRecord("second", put("a", "absent")))).toHaveLength(1);
+    const change = { kind: "update", update: { set: {}, add: { n: 1 }, remove: [] } };
+    await expect(
+      store.commit(withRecord("third", { writes: [{ table, key: { id: "a" }, change }] })),
+    ).rejects.toMatchObject({ code: "INVALID_VALUE" });
+    expect(stored(file)).toEqual(["a", "first"]);
   });
 
   it("fails all that shared a transaction with an I/O error, and then carries on", async () => {

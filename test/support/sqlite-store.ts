@@ -7,10 +7,11 @@ import { SqliteStore } from "../../src/sqlite/store.ts";
 import { tempDb } from "./files.ts";
 
 /** A store on a new file, with the parts under it. */
-export async function openSqliteStore(_tables, file = tempDb()) {
+export async function openSqliteStore(_tables, file = tempDb(), subscriptions = []) {
   const db = await openDatabase(file, { create: true });
   const group = new GroupCommit(db);
   onTestFinished(() => group.close().then(() => db.close()));
-  const store = new SqliteStore(group, new SqliteQueue(group, systemHost), () => []);
-  return { store, db, group, file };
+  const queue = new SqliteQueue(group, systemHost);
+  const store = new SqliteStore(group, queue, () => subscriptions);
+  return { store, queue, db, group, file };
 }
