@@ -14,11 +14,10 @@ export function idle(size: Size): Measure {
       Array.from({ length: EVENTS }, (_, index) => signedRequest(payment(index))),
     );
     await server.handled(EVENTS);
-    // V8 collects what start-up left behind some eight seconds in, and then rests.
-    await sleep(size(10_000, 100));
+    await sleep(size(1000, 100));
     const before = await server.usage();
-    // A whole number of heartbeats, which come every 3 s.
-    await sleep(size(9000, 300));
+    // V8 shrinks its heap once, 8 to 25 s in. A shorter time would include that only by chance.
+    await sleep(size(60_000, 300));
     const after = await server.finish(EVENTS);
     return { percent: ((after.cpuMs - before.cpuMs) / (after.nowMs - before.nowMs)) * 100 };
   }
