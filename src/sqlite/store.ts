@@ -151,12 +151,14 @@ export class SqliteStore implements Store {
       const found = JSON.parse(this.#sql.get.get(tbl, key) as string);
       return [...placesOf(writes, mismatchesOf(this.#rows, writes)), [writes.length, found]];
     }
-    let unmatched: Unmatched | undefined;
     try {
-      unmatched = placesOf(writes, applyWrites(this.#rows, writes));
-      return unmatched;
-    } finally {
-      if (unmatched?.length !== 0) this.#sql.delete.run(tbl, key);
+      const mismatches = applyWrites(this.#rows, writes);
+      if (mismatches.length > 0) this.#sql.delete.run(tbl, key);
+      return placesOf(writes, mismatches);
+    } catch (error) {
+      // Any other error fails the whole transaction, which SQLite may have rolled back already.
+      if (isOnceboxError(error)) this.#sql.delete.run(tbl, key);
+      throw error;
     }
   }
 

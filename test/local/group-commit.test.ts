@@ -75,6 +75,20 @@ describe("group commit", () => {
     expect(stored(file)).toEqual(["c"]);
   });
 
+  it("undoes no record outside a transaction that SQLite has rolled back", async () => {
+    const { store, db, file } = await openSqliteStore();
+    const record = { ...put("record", "absent").writes[0], table: PROCESSED };
+    await store.commit({ writes: [record] });
+    db.pragma(`max_page_count = ${db.pragma("page_count", { simple: true }) + 2}`);
+    const big = put("big", undefined, { text: "x".repeat(99_999) });
+    const results = await Promise.allSettled([
+      store.commit({ writes: [{ ...record, change: { kind: "delete" }, expect: undefined }] }),
+      store.commit({ writes: [...big.writes, record] }),
+    ]);
+    expect(results.map(({ reason }) => reason?.cause.code)).toEqual(Array(2).fill("SQLITE_FULL"));
+    expect(stored(file)).toEqual(["record"]);
+  });
+
   it("waits for another process's lock without blocking this one", async () => {
     const { store, file } = await openSqliteStore();
     const rival = new Database(file);
