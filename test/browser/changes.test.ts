@@ -3,9 +3,12 @@ import { copyFileSync, rmSync } from "node:fs";
 import { expect, it } from "vitest";
 import { APP, failing, runShop } from "../console/harness.ts";
 import { seedDeadLetters } from "../support/dead-letters.ts";
+import { query } from "../support/inspect.ts";
 import { cli } from "../support/processes.ts";
 import { useChromium } from "./chromium.ts";
 import { button, confirmSettle, dialog, focused, textOf, traceId } from "./page.ts";
+
+const DEAD_LETTERS = "SELECT event FROM messages WHERE state = 'dead'";
 
 const open = useChromium();
 const dispute = (id) => ({ id, type: "disputed", fails: { refund: "The bank hung up." } });
@@ -121,7 +124,12 @@ it("shows current counts and letters after a redriven group dies again", async (
   await page.getByRole("button", { name: /answered 503/ }).click();
   const failedAt = () => page.locator(".letters time").first().getAttribute("datetime");
   const before = await failedAt();
-  await operate(shop, "redrive", "credit");
+  // A page that saw no dead letter in between would show the group closed, so its reads wait.
+  const diedAgain = page
+    .route("**", (route) => diedAgain.then(() => route.continue()))
+    .then(() => operate(shop, "redrive", "credit"))
+    .then(() => expect.poll(() => query(shop.db, DEAD_LETTERS)).toHaveLength(2));
+  await diedAgain;
   await expect.poll(async () => (await failedAt()) > before).toBe(true);
 
   // With nothing running, the letters stay where the redrive puts them.
