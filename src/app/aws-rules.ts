@@ -6,7 +6,6 @@ import {
   nested,
   type Rule,
   required,
-  someText,
   trueOrFalse,
   wholeNumber,
 } from "./options.ts";
@@ -15,17 +14,13 @@ import {
 
 export const STACK_NAME = /^[a-z][a-z0-9-]{0,31}$/;
 
+const text = matching(/^./s, "text");
 const isText = (value: unknown) => typeof value === "string";
 const resource = {
-  name: someText,
+  name: text,
   stack: matching(STACK_NAME, 'up to 32 small letters, digits and "-"'),
 };
-const queueNames = {
-  name: someText,
-  parameter: someText,
-  deadLetterQueue: someText,
-  rule: someText,
-};
+const queueNames = { name: text, parameter: text, deadLetterQueue: text, rule: text };
 const environment: Rule = {
   wanted: "an object of strings",
   test: (value) => isPlainObject(value) && Object.values(value).every(isText),
@@ -42,20 +37,14 @@ const grants = listOf(
     allMatch(grant.actions, /^[\w-]+:[\w*?]+$/) &&
     allMatch(grant.resources, /^(\*|arn(:[^:]*){5}.*)$/),
 );
-const lambda = {
-  ...resource,
-  role: someText,
-  memoryMb: wholeNumber(128, 10_240),
-  environment,
-  grants,
-};
+const lambda = { ...resource, role: text, memoryMb: wholeNumber(128, 10_240), environment, grants };
 const ifMissing = matching(/^(retry|skip)$/, '"retry" or "skip"');
 const SHARED = ["outbox", "processed", "relay", "sweeper", "bus", "api", "bodies"];
 
 const byStage = (wanted: string): Rule => ({
   wanted: `${wanted}, or an object with one for each stage`,
   test: (value) =>
-    someText.test(value) ||
+    text.test(value) ||
     (isPlainObject(value) &&
       allMatch(Object.values(value), /^./s) &&
       Object.keys(value).every(isStage)),
@@ -114,22 +103,22 @@ export function appAwsRule(aws: unknown): Rule {
       fields: Object.fromEntries(named.map((stage) => [stage, nested(SETTINGS_RULES)])),
     },
     bus: nested({ existing: required(byStage("a bus's name or ARN")) }),
-    region: someText,
+    region: text,
     prefix: { wanted: "text", test: isText },
     kmsKey: {
       ...nested({ existing: required(existingKey) }),
       wanted: "the alias of a key to create, or { existing }",
-      test: (value) => someText.test(value) || isPlainObject(value),
+      test: (value) => text.test(value) || isPlainObject(value),
     },
     alarms: {
-      ...nested({ topicArn: someText }),
+      ...nested({ topicArn: text }),
       wanted: "false, or { topicArn }",
       test: (value) => value === false || isPlainObject(value),
     },
-    names: nested(Object.fromEntries(SHARED.map((name) => [name, someText]))),
+    names: nested(Object.fromEntries(SHARED.map((name) => [name, text]))),
     outboxStack: resource.stack,
-    apiStage: someText,
-    apiParameter: someText,
+    apiStage: text,
+    apiParameter: text,
   });
 }
 
@@ -144,7 +133,7 @@ function isPattern(value: unknown): boolean {
 export const AWS_RULES = {
   table: nested({
     ...resource,
-    parameter: someText,
+    parameter: text,
     existing: byStage("a table's name or ARN"),
     kmsKey: existingKey,
   }),
@@ -156,7 +145,7 @@ export const AWS_RULES = {
     }),
   }),
   event: nested({}),
-  secret: nested({ parameter: someText }),
+  secret: nested({ parameter: text }),
   command: nested(lambda),
   queue: nested({ ...resource, ...queueNames }),
   consumer: nested({

@@ -130,7 +130,7 @@ export function matching(pattern: RegExp, wanted: string): Rule {
   return { wanted, test: (value) => typeof value === "string" && pattern.test(value) };
 }
 
-export const someText = matching(/^./s, "text");
+export const someText = matching(/./, "text");
 
 export function wholeNumber(min: number, max: number): Rule {
   return {
