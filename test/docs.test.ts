@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
 import { ROOT, tempProject } from "./support/files.ts";
-import { BIN, cli, launch, post, runServer, tsc } from "./support/processes.ts";
+import { BIN, cli, launch, post, runServer, STRICT_TSCONFIG, tsc } from "./support/processes.ts";
 
 const PAGES = [
   "README.md",
@@ -15,15 +15,6 @@ const PAGES = [
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const codeIn = (page) => [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code]) => code);
 const TSX = join(ROOT, "node_modules/tsx/dist/cli.mjs");
-const TSCONFIG = JSON.stringify({
-  compilerOptions: {
-    strict: true,
-    module: "nodenext",
-    noEmit: true,
-    types: ["node"],
-    typeRoots: [join(ROOT, "node_modules/@types")],
-  },
-});
 
 it("all TypeScript in the docs compiles, and runs", async () => {
   const snippets = PAGES.flatMap((page) =>
@@ -32,7 +23,7 @@ it("all TypeScript in the docs compiles, and runs", async () => {
   const cwd = tempProject({
     ...Object.fromEntries(snippets),
     "all.mjs": snippets.map(([file]) => `import "./${file}";`).join("\n"),
-    "tsconfig.json": TSCONFIG,
+    "tsconfig.json": STRICT_TSCONFIG,
   });
   expect(snippets.length).toBeGreaterThan(5);
   expect(await tsc(cwd)).toMatchObject({ code: 0, stdout: "" });
@@ -64,7 +55,7 @@ it("getting started does what it says, step by step", async () => {
   const [init, test, run, send, totals, replay, counts] = [
     ...page.matchAll(/^npx \w+ (.*?)(?: +# (.*))?$/gm),
   ].map(([, command, output]) => ({ args: command.split(" "), output: `${output}\n` }));
-  const cwd = tempProject({ "tsconfig.json": TSCONFIG });
+  const cwd = tempProject({ "tsconfig.json": STRICT_TSCONFIG });
   const succeed = async (args) => {
     const { code, stdout, stderr } = await cli(args, { cwd });
     expect(code, stderr).toBe(0);
