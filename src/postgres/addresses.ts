@@ -1,3 +1,4 @@
+import { storedNameOf } from "../core/data/row.ts";
 import { sha256 } from "../core/identity.ts";
 import type { Key, TableRef } from "../core/ports/store.ts";
 import { sortText } from "../core/query/index-entries.ts";
@@ -14,7 +15,7 @@ export interface Address {
 
 export function addressOf(table: TableRef, key: Key): Address {
   return {
-    tbl: table.storedName ?? table.name,
+    tbl: storedNameOf(table),
     key: storedKey(String(key[table.key])),
     sort: table.sortKey === undefined ? "" : toText(sortText(key[table.sortKey] ?? "")),
   };

@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import type { AppModel } from "../app/model.ts";
 import { invalidApp } from "../app/options.ts";
 import { subscriptionsOf } from "../app/subscriptions.ts";
-import { keyOf } from "../core/data/row.ts";
+import { keyOf, storedNameOf } from "../core/data/row.ts";
 import { tryRead } from "../core/errors.ts";
 import type { Backend, Subscription } from "../core/ports/backend.ts";
 import type { Host, Logger } from "../core/ports/runtime.ts";
@@ -159,7 +159,7 @@ export class PostgresBackend implements Backend {
     const samples = await connections.read([
       `select n, key, sort, value from unnest($1::text[]) with ordinality t (name, n),
        lateral (select * from ${schema}.rows where tbl = name order by key, sort limit 1) r`,
-      texts(tables, ({ name, storedName = name }) => storedName),
+      texts(tables, storedNameOf),
     ]);
     for (const [n, key, sort, value] of samples) {
       const table = tables[Number(n) - 1];

@@ -1,5 +1,6 @@
 import type { AppModel } from "../app/model.ts";
 import { holdsOf } from "../app/queue-state.ts";
+import { storedNameOf } from "../core/data/row.ts";
 import { webhookOrigins } from "../core/origins.ts";
 import { PROCESSED } from "../core/own-tables.ts";
 import { UNTIL_RESUMED } from "../core/ports/message-queue.ts";
@@ -24,7 +25,6 @@ import type { GroupCommit } from "./group-commit.ts";
 import { SqliteHistory } from "./history.ts";
 import { openMessages, waitingGroups } from "./open-messages.ts";
 import { pages } from "./pages.ts";
-import { storedNameOf } from "./prepared-commit.ts";
 import type { SqliteQueue } from "./queue.ts";
 import { storedNames } from "./stored-names.ts";
 import { TimerReads } from "./timer-reads.ts";

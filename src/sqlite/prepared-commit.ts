@@ -1,7 +1,7 @@
-import { keyText } from "../core/data/row.ts";
+import { keyText, storedNameOf } from "../core/data/row.ts";
 import { expiryOf, rowIfNew } from "../core/data/writes.ts";
 import { isOwnTable, TIMERS } from "../core/own-tables.ts";
-import type { Commit, Key, Mismatch, Row, TableRef, Write } from "../core/ports/store.ts";
+import type { Commit, Mismatch, Row, Write } from "../core/ports/store.ts";
 
 export type RowColumns = [tbl: string, key: string, row: string, expiresAt: number | null];
 
@@ -17,20 +17,17 @@ export type Unmatched = [write: number, found: Row | undefined][];
 export function prepareCommit({ writes, events, ack }: Commit): PreparedCommit {
   const last = writes.at(-1);
   if (!last || !isNewRecord(last)) return { writes, events, ack, record: undefined };
-  const record = toRowColumns(last.table, last.key, rowIfNew(last) as Row);
-  return { writes: writes.slice(0, -1), events, ack, record };
+  return { writes: writes.slice(0, -1), events, ack, record: toRowColumns(last) };
 }
 
 export function toMismatches({ writes }: Commit, unmatched: Unmatched): Mismatch[] {
   return unmatched.map(([index, found]) => ({ write: writes[index] as Write, found }));
 }
 
-export function toRowColumns(table: TableRef, key: Key, row: Row): RowColumns {
+function toRowColumns(write: Write): RowColumns {
+  const { table, key } = write;
+  const row = rowIfNew(write);
   return [storedNameOf(table), keyText(table, key), JSON.stringify(row), expiryOf(table, row)];
-}
-
-export function storedNameOf({ name, storedName = name }: TableRef): string {
-  return storedName;
 }
 
 function isNewRecord({ table, change, expect }: Write): boolean {

@@ -1,6 +1,6 @@
 import { Lookahead } from "../core/data/lookahead.ts";
-import { keyOf, keyText } from "../core/data/row.ts";
-import { applyWrites, mismatchesOf, type PlainRows } from "../core/data/writes.ts";
+import { keyOf, keyText, storedNameOf } from "../core/data/row.ts";
+import { applyWrites, expiryOf, mismatchesOf, type PlainRows } from "../core/data/writes.ts";
 import { hasCode, isOnceboxError } from "../core/errors.ts";
 import { INVOKED, isOwnTable } from "../core/own-tables.ts";
 import type { Subscription } from "../core/ports/backend.ts";
@@ -23,9 +23,7 @@ import {
   type PreparedCommit,
   prepareCommit,
   type RowColumns,
-  storedNameOf,
   toMismatches,
-  toRowColumns,
   type Unmatched,
 } from "./prepared-commit.ts";
 import type { SqliteQueue } from "./queue.ts";
@@ -176,9 +174,10 @@ export class SqliteStore implements Store {
   }
 
   #write(table: TableRef, key: Key, row: Row | undefined): void {
-    if (!isOwnTable(table)) this.indexes.follow(storedNameOf(table), keyText(table, key), row);
-    if (row) this.#sql.put.run(...toRowColumns(table, key, row));
-    else this.#sql.delete.run(storedNameOf(table), keyText(table, key));
+    const [name, text] = [storedNameOf(table), keyText(table, key)];
+    if (!isOwnTable(table)) this.indexes.follow(name, text, row);
+    if (row) this.#sql.put.run(name, text, JSON.stringify(row), expiryOf(table, row));
+    else this.#sql.delete.run(name, text);
   }
 }
 

@@ -1,5 +1,6 @@
 import { VARIABLES } from "../../app/aws-wiring.ts";
 import { getOwn } from "../../core/data/json.ts";
+import { storedNameOf } from "../../core/data/row.ts";
 import type { TableRef } from "../../core/ports/store.ts";
 import { unavailable } from "../client/aws-error.ts";
 import { clientFromEnvironment, requireVariable } from "../client/client.ts";
@@ -19,7 +20,7 @@ export function runtimeFromEnvironment(Store?: typeof AppStore): AwsRuntime {
 export function locateTable(table: TableRef): string {
   if (table === OUTBOX) return requireVariable(VARIABLES.outbox);
   if (table === PROCESSED || table === PACE_ROWS) return requireVariable(VARIABLES.processed);
-  return listed(VARIABLES.tables, table.storedName ?? table.name);
+  return listed(VARIABLES.tables, storedNameOf(table));
 }
 
 function listed(variable: string, name: string): string {

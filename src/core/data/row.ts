@@ -108,6 +108,13 @@ export function rowId({ table, key }: { table: TableRef; key: Key }): string {
   return `${table.name}/${keyText(table, key)}`;
 }
 
+export function storedNameOf({
+  name,
+  storedName = name,
+}: Pick<TableRef, "name" | "storedName">): string {
+  return storedName;
+}
+
 /** Refuses a row past DynamoDB's item size, and returns its size otherwise. */
 export function checkRowSize(table: TableRef, row: Row, otherBytes = 0): number {
   const bytes = attributeBytes(row) + otherBytes;

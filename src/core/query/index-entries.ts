@@ -1,6 +1,6 @@
 // Where a row stands in an index. Every part is text, whose byte order is DynamoDB's order.
 import { getOwn } from "../data/json.ts";
-import { keyProblem } from "../data/row.ts";
+import { keyProblem, storedNameOf } from "../data/row.ts";
 import { sha256 } from "../identity.ts";
 import { MAX_KEY_BYTES, MAX_SORT_KEY_BYTES } from "../limits.ts";
 import type { KeyValue, Range, StoredIndex } from "../ports/ranges.ts";
@@ -107,7 +107,7 @@ export function rowsInRange(range: Range, rows: Iterable<Row>): Row[] {
 
 /** An index is known by its keys and not by its name, so a rename costs nothing. */
 export function storedIndex(declared: TableRef, declaredKeys: KeySchema): StoredIndex {
-  const table = { name: declared.storedName ?? declared.name, ...schemaOf(declared) };
+  const table = { name: storedNameOf(declared), ...schemaOf(declared) };
   const keys = schemaOf(declaredKeys);
   return { id: sha256(JSON.stringify([table, keys])).slice(0, 12), table, keys };
 }

@@ -1,5 +1,7 @@
 // Turns the arguments of a query into a range, and a row into the cursor that continues after it.
+
 import { getOwn, isPlainObject } from "../data/json.ts";
+import { storedNameOf } from "../data/row.ts";
 import { badUsage, invalidValue, overLimit, quote, tryRead } from "../errors.ts";
 import { sha256 } from "../identity.ts";
 import { MAX_PAGE_ROWS } from "../limits.ts";
@@ -137,6 +139,6 @@ function attributesOf({ table, keys }: Range) {
 }
 
 function fingerprintOf({ table, index, key, from, to, reverse }: Range): string {
-  const parts = [table.storedName ?? table.name, index, key, from, to, reverse];
+  const parts = [storedNameOf(table), index, key, from, to, reverse];
   return sha256(JSON.stringify(parts)).slice(0, 12);
 }

@@ -1,3 +1,4 @@
+import { storedNameOf } from "../../core/data/row.ts";
 import { OnceboxError } from "../../core/errors.ts";
 import type { Demand } from "../../core/ports/message-queue.ts";
 import type { Clock, Logger } from "../../core/ports/runtime.ts";
@@ -5,7 +6,7 @@ import type { TableRef } from "../../core/ports/store.ts";
 import { unavailable } from "../database.ts";
 import { sqliteCode } from "../failures.ts";
 import type { GroupCommit, OtherWriter } from "../group-commit.ts";
-import { type PreparedCommit, storedNameOf, type Unmatched } from "../prepared-commit.ts";
+import type { PreparedCommit, Unmatched } from "../prepared-commit.ts";
 import type { OffThread, QueueChange, SqliteQueue } from "../queue.ts";
 import {
   canSend,

@@ -1,4 +1,4 @@
-import { keyText } from "../../core/data/row.ts";
+import { keyText, storedNameOf } from "../../core/data/row.ts";
 import { applyWrites, type PlainRows } from "../../core/data/writes.ts";
 import type { Envelope } from "../../core/event.ts";
 import { PACE, TIMERS } from "../../core/own-tables.ts";
@@ -24,7 +24,7 @@ export class MemoryStore implements PlainRows {
   readonly #expiring = new Map<Map<string, Row>, string>();
 
   rowsOf(table: Pick<TableRef, "name" | "storedName">): Map<string, Row> {
-    const name = table.storedName ?? table.name;
+    const name = storedNameOf(table);
     const rows = this.#tables.get(name) ?? new Map();
     this.#tables.set(name, rows);
     return rows;
