@@ -176,14 +176,15 @@ export class PostgresBackend implements Backend {
   /** Another app's schema is not refused, since this may be that app under a new name. */
   async #sayWhichDatabase(): Promise<void> {
     const { model, connections, schema, server, log } = this.context;
-    const [[maker] = []] = await connections.read([`select name from ${schema}.app`]);
-    if (maker === null) await connections.write([`update ${schema}.app set name = $1`, model.name]);
+    const claim = `update ${schema}.app set name = coalesce(name, $1) returning name`;
+    const [[stored] = []] = await connections.read([`select name from ${schema}.app`]);
+    const maker = stored ?? (await connections.write([claim, model.name]))[0]?.[0];
     const fields = { app: model.name, db: server.location, schema: server.schema };
     log.info(
       fields,
       this.formatFound === 0 ? "using PostgreSQL, with a new schema" : "using PostgreSQL",
     );
-    if (maker !== null && maker !== model.name)
+    if (maker !== model.name)
       log.warn(
         fields,
         `The app "${maker}" made this schema, not "${model.name}". Give each app its own schema.`,

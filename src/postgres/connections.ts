@@ -1,9 +1,9 @@
 import type { Pool } from "pg";
 import { OnceboxError } from "../core/errors.ts";
 import type { Logger } from "../core/ports/runtime.ts";
-import { ANSWER_MS, Connection } from "./connection.ts";
+import { ANSWER_MS, beginOwn, Connection } from "./connection.ts";
 import { unavailable } from "./failures.ts";
-import { BEGIN, COMMIT, type Columns, type Result, type Statement } from "./pipeline.ts";
+import { COMMIT, type Columns, type Result, type Statement } from "./pipeline.ts";
 import { type Asker, PoolShare } from "./pool-share.ts";
 import type { Server } from "./server.ts";
 
@@ -41,7 +41,7 @@ export class Connections {
   /** One statement in a transaction of its own, whatever the server's default isolation level. */
   write(statement: Statement): Promise<Columns[]> {
     return this.use(async (connection) =>
-      rowsOf(await connection.run([BEGIN, statement, COMMIT]), 1),
+      rowsOf(await connection.run([...beginOwn(), statement, COMMIT]), -2),
     );
   }
 

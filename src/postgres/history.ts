@@ -10,11 +10,12 @@ import {
 } from "../core/ports/history.ts";
 import type { Store } from "../core/ports/store.ts";
 import { removeTimer, type TimerRow } from "../core/timers.ts";
+import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { EVENT_COLUMNS, toEnvelope } from "./events.ts";
 import { IN_INDEX_ORDER, OPERATOR_MS, PAGE_ITEMS, pageOf } from "./pages.ts";
-import { BEGIN, COMMIT, numbers, type Statement } from "./pipeline.ts";
+import { COMMIT, numbers, type Statement } from "./pipeline.ts";
 import type { PostgresQueue } from "./queue.ts";
 import { toNullable, toText } from "./text.ts";
 
@@ -124,7 +125,10 @@ export class PostgresHistory implements History {
   /** One transaction. It returns the rows of the last statement. */
   #run(...statements: Statement[]) {
     return this.#context.connections.use(async (connection) =>
-      rowsOf(await connection.run([BEGIN, ...statements, COMMIT], OPERATOR_MS), -2),
+      rowsOf(
+        await connection.run([...beginOwn(OPERATOR_MS), ...statements, COMMIT], OPERATOR_MS),
+        -2,
+      ),
     );
   }
 }

@@ -1,5 +1,6 @@
 import { droppedTypeReporter } from "../core/dropped-types.ts";
 import type { QueueListener } from "../core/ports/message-queue.ts";
+import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { Notifications } from "./notifications.ts";
@@ -115,7 +116,7 @@ export class QueueHeads {
       this.#mayHaveOutbox = false;
       this.#filled.clear();
       // Routing commits first, so that its lock is not held while a slow client reads the payloads.
-      const leasing = leases.length > 0 ? [BEGIN, ...leases, COMMIT] : [];
+      const leasing = leases.length > 0 ? [...beginOwn(), ...leases, COMMIT] : [];
       const results = await connection.run([
         ...routing,
         ...leasing,
@@ -123,7 +124,7 @@ export class QueueHeads {
       ]);
 
       if (routing.length > 0) this.#routed(rowsOf(results, 1)[0] ?? []);
-      dequeue?.onRows(leases.map((_, index) => rowsOf(results, routing.length + 1 + index)));
+      dequeue?.onRows(results.slice(-2 - leases.length, -2).map(({ rows }) => rows));
       const heads: Heads = JSON.parse(rowsOf(results, -1)[0]?.[0] as string);
       if (isFull) this.#starts.fullScanTook(heads.tookMs);
       this.#reportHeads(queues, heads, nowMs);

@@ -7,7 +7,7 @@ import { Deadlock } from "../core/tx/sql-tx.ts";
 import { addressOf } from "./addresses.ts";
 import { AttemptClient } from "./attempt-client.ts";
 import { ackedBy, addEvents, deleteMessages, filledQueues, fillsOutbox } from "./commits.ts";
-import { ANSWER_MS, type Connection } from "./connection.ts";
+import { ANSWER_MS, type Connection, ownLockTimeout } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { isConflict, isLockTimeout, isServerFault, sqlState, unavailable } from "./failures.ts";
@@ -141,6 +141,7 @@ export class PostgresTransaction implements Transaction {
       saving = [...rows.save(), ...deleteMessages(schema, acked)];
     }
     const statements = [
+      ownLockTimeout(serverLimitMs(this.#request)),
       ...addEvents(this.#context, [commit]),
       ...saving,
       ["close oncebox_guard"] as const,
@@ -153,7 +154,7 @@ export class PostgresTransaction implements Transaction {
     );
     this.#queue.handlersEnded(acked);
     if (commit.events?.length || changesTimers(commit.writes))
-      this.#queue.heads.changed(filledQueues([commit], results));
+      this.#queue.heads.changed(filledQueues([commit], results.slice(1)));
     if (fillsOutbox([commit])) this.#queue.heads.filledOutbox();
     return [];
   }

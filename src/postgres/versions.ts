@@ -6,9 +6,10 @@ import {
   type Subscription,
 } from "../core/ports/backend.ts";
 import type { RunningProcess } from "../core/ports/operations.ts";
+import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
-import { BEGIN, COMMIT, type Statement } from "./pipeline.ts";
+import { COMMIT, type Statement } from "./pipeline.ts";
 import { IDLE_LIMIT, lockKey, NO_SYNC, NOW_MS } from "./schema/sql.ts";
 import { fromText, toText } from "./text.ts";
 
@@ -49,10 +50,10 @@ export class Versions {
     const { connections, schema, worker, host } = this.#context;
     return connections.use(async (connection) => {
       const read = await connection.run([
-        BEGIN,
+        ...beginOwn(),
         [`select subscriptions, ${IDLE_LIMIT} from ${schema}.app for update`],
       ]);
-      const stored = parseSubscriptions(rowsOf(read, 1)[0]?.[0]);
+      const stored = parseSubscriptions(rowsOf(read, -1)[0]?.[0]);
       const renewed = renew(stored);
       const known = new Set(stored.map(subscriptionId));
       const isAdding = renewed.some((one) => !known.has(subscriptionId(one)));

@@ -1,8 +1,9 @@
 import type { MessageQueue, SilentWorker } from "../core/ports/message-queue.ts";
+import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { endLeases, type LeaseEnd } from "./leases.ts";
-import { BEGIN, COMMIT, numbers, type Statement, texts } from "./pipeline.ts";
+import { COMMIT, numbers, type Statement, texts } from "./pipeline.ts";
 import { IDLE_LIMIT, NO_SYNC } from "./schema/sql.ts";
 
 /** A scan for overdue leases starts this far before the oldest that was seen, as `ScanStarts` explains. */
@@ -64,7 +65,7 @@ export class Workers {
     const nowMs = this.#now();
     const recovered = await connections.use(async (connection) => {
       const results = await connection.run([
-        BEGIN,
+        ...beginOwn(),
         [`select ${IDLE_LIMIT}`],
         [
           `select event, queue, worker, receipt, attempts, crashes, lease_until from ${schema}.messages
@@ -75,7 +76,7 @@ export class Workers {
         ],
       ]);
       const ends = workers.flatMap(({ name }): LeaseEnd[] => {
-        const held = rowsOf(results, 2).filter(([, , worker]) => worker === name);
+        const held = rowsOf(results, -1).filter(([, , worker]) => worker === name);
         if (held.some((columns) => Number(columns.at(-1)) >= nowMs)) return [];
         return held.map(([seq, queue, , receipt, attempts, crashes]) => ({
           lease: {

@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { inspect } from "node:util";
+import { createApp } from "oncebox";
 import { start } from "oncebox/local";
 import { expect, it, onTestFinished } from "vitest";
 import { freePort, startPostgres } from "../../scripts/postgres-server.mjs";
@@ -9,6 +10,7 @@ import { FORMAT, migrationSql } from "../../src/postgres/migrations.ts";
 import { recordingLogger } from "../support/engine.ts";
 import { asRole, newDatabase, newRole, poolOn, uniqueName } from "./support/database.ts";
 import { book, LEDGER, ledgerApp } from "./support/ledger.ts";
+import { whileLocked } from "./support/locks.ts";
 
 const PASSWORD = "hunter2";
 const shop = () => ledgerApp(({ id, client }) => book(client, id)).app;
@@ -41,6 +43,16 @@ it("makes the schema once when many engines start together, with no superuser", 
   const made = engines.flatMap(({ logs }) => logs).filter(({ msg }) => msg.includes("new schema"));
   expect(made).toHaveLength(1);
   await expectToWork(db, engines[0]);
+});
+
+it("warns one of two apps that are the first to use a schema, at the same time", async () => {
+  const db = await newDatabase(migrationSql("oncebox"));
+  const engines = await whileLocked(db, "select from oncebox.app for update", 2, () =>
+    Promise.all(["shop", "blog"].map((name) => db.start(createApp(name)))),
+  );
+  const [maker] = await db.column("select name from oncebox.app");
+  const warnings = engines.flatMap(({ logs }) => logs).filter(({ msg }) => /made this/.test(msg));
+  expect(warnings).toMatchObject([{ msg: expect.stringContaining(`"${maker}" made this schema`) }]);
 });
 
 it("uses an empty schema that an administrator made for it", async () => {

@@ -44,7 +44,7 @@ end $$;
 
 -- Opens a handler's transaction, and returns its dedupe record once no other run is at work on that.
 create function ${s}.begin_attempt(limit_ms text, record_tbl text, record_key text)
-returns text language plpgsql set enable_seqscan = off as $$
+returns text language plpgsql set enable_seqscan = off set lock_timeout = 0 as $$
 declare
   ignored text;
 begin
