@@ -133,9 +133,16 @@ export class SqliteBackend implements Backend {
 
   /** Another app's file is not refused, since this may be that app under a new name. */
   async #sayWhichFile(app: string, db: string): Promise<void> {
-    const maker = this.db.prepare<[], string>("SELECT name FROM app").pluck().get();
-    if (maker === undefined)
-      await this.group.run(() => this.db.prepare("INSERT INTO app VALUES (?)").run(app));
+    const name = this.db.prepare<[], string>("SELECT name FROM app").pluck();
+    const claim = () => this.db.prepare("INSERT INTO app VALUES (?)").run(app);
+    // Another process may name the file between the read and the write.
+    const maker =
+      name.get() ??
+      (await this.group.run(() => {
+        const first = name.get();
+        if (first === undefined) claim();
+        return first;
+      }));
     this.#log.info(
       { app, db },
       maker === undefined ? "using SQLite, with a new file" : "using SQLite",

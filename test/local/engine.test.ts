@@ -1,3 +1,4 @@
+import Database from "better-sqlite3";
 import { createApp, RetryAfter } from "oncebox";
 import { json } from "oncebox/senders";
 import * as v from "valibot";
@@ -164,6 +165,18 @@ describe("the embedded engine", () => {
     expect(engine.logs.filter(({ level }) => level === "warn")).toMatchObject([
       { msg: expect.stringContaining('"other" made this file') },
       { type: "hook.typo" },
+    ]);
+  });
+
+  it("warns one of two apps that are the first to use a file, at the same time", async () => {
+    const { db, stop } = await startEngine(createApp("other"));
+    await stop();
+    new Database(db).exec("DELETE FROM app").close();
+    const engines = await Promise.all(["a", "b"].map((name) => startEngine(createApp(name), db)));
+    const [{ name }, ...others] = query(db, "SELECT name FROM app");
+    expect(others).toEqual([]);
+    expect(engines.flatMap(({ logs }) => logs).filter(({ level }) => level === "warn")).toEqual([
+      expect.objectContaining({ msg: expect.stringContaining(`"${name}" made this file`) }),
     ]);
   });
 
