@@ -1,4 +1,4 @@
-// The user's lock_timeout applies to a handler's SQL, and not to oncebox's own writes.
+// Which of the user's timeouts apply to a handler's SQL, and which to oncebox's own writes.
 import { createApp } from "oncebox";
 import { expect, it } from "vitest";
 import { migrationSql } from "../../src/postgres/migrations.ts";
@@ -67,3 +67,21 @@ it("a repeat of a command waits for the run that is under way", async () => {
   await Promise.all([...answers, expectWaiters(db, 1).finally(handler.open)]);
   expect(await Promise.all(answers)).toEqual([1, 1]);
 });
+
+it.each([
+  ["0", "9s"],
+  ["4s", "4s"],
+])(
+  "with timeouts of %s, a handler gets %s for a statement, and its own idle limit",
+  async (set, limit) => {
+    const db = await newDatabase();
+    const names = ["statement_timeout", "idle_in_transaction_session_timeout"];
+    for (const name of names) await db.query(`alter database ${db.name} set ${name} = '${set}'`);
+    const text = "select current_setting($1), current_setting($2)";
+    const { app } = ledgerApp(
+      async ({ client }) => (await client.query({ text, values: names, rowMode: "array" })).rows[0],
+      { timeoutMs: 7000 },
+    );
+    expect(await (await db.start(app)).invoke("book-now", "")).toEqual([limit, "9s"]);
+  },
+);
