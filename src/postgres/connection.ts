@@ -1,22 +1,9 @@
 import type { PoolClient } from "pg";
 import { MAX_TIMER_MS } from "../core/limits.ts";
-import { BEGIN, Pipeline, type Result, type Statement } from "./pipeline.ts";
+import { Pipeline, type Result, type Statement } from "./pipeline.ts";
 
 /** A cut cable gives no error, so an answer that takes this long counts as a lost connection. */
 export const ANSWER_MS = 15_000;
-
-/**
- * oncebox's processes often wait briefly for each other's locks, so the role's `lock_timeout`, which
- * is meant for the user's SQL, must not apply. The server gives up when the client does.
- */
-export function ownLockTimeout(timeoutMs: number): Statement {
-  return [`set local lock_timeout = ${timeoutMs}`];
-}
-
-/** Opens a transaction that holds only oncebox's own statements. */
-export function beginOwn(timeoutMs = ANSWER_MS): Statement[] {
-  return [BEGIN, ownLockTimeout(timeoutMs)];
-}
 
 /** A client that is checked out of the pool. It must not be used after `release` or `destroy`. */
 export class Connection {

@@ -1,9 +1,9 @@
 import type { Pool } from "pg";
 import { OnceboxError } from "../core/errors.ts";
 import type { Logger } from "../core/ports/runtime.ts";
-import { ANSWER_MS, beginOwn, Connection } from "./connection.ts";
+import { ANSWER_MS, Connection } from "./connection.ts";
 import { unavailable } from "./failures.ts";
-import { COMMIT, type Columns, type Result, type Statement } from "./pipeline.ts";
+import { BEGIN, COMMIT, type Columns, type Result, type Statement } from "./pipeline.ts";
 import { type Asker, PoolShare } from "./pool-share.ts";
 import type { Server } from "./server.ts";
 
@@ -14,6 +14,8 @@ export class Connections {
   readonly location: string;
   /** The schema's name, quoted for SQL. */
   readonly schema: string;
+  /** Whether the role had a `lock_timeout` at the start. */
+  hasLockTimeout = false;
   readonly #server: Server;
   readonly #pool: Pool;
   readonly #log: Logger;
@@ -33,6 +35,19 @@ export class Connections {
     this.#pool.on("error", this.#onIdleError);
   }
 
+  /**
+   * oncebox's processes often wait briefly for each other's locks, so the role's `lock_timeout`,
+   * which is meant for the user's SQL, must not apply. The server gives up when the client does.
+   */
+  ownLockTimeout(timeoutMs: number): Statement[] {
+    return this.hasLockTimeout ? [[`set local lock_timeout = ${timeoutMs}`]] : [];
+  }
+
+  /** Opens a transaction that holds only oncebox's own statements. */
+  begin(timeoutMs = ANSWER_MS): Statement[] {
+    return [BEGIN, ...this.ownLockTimeout(timeoutMs)];
+  }
+
   /** One statement that writes nothing. */
   read(statement: Statement, timeoutMs?: number): Promise<Columns[]> {
     return this.use(async (connection) => rowsOf(await connection.run([statement], timeoutMs), 0));
@@ -41,7 +56,7 @@ export class Connections {
   /** One statement in a transaction of its own, whatever the server's default isolation level. */
   write(statement: Statement): Promise<Columns[]> {
     return this.use(async (connection) =>
-      rowsOf(await connection.run([...beginOwn(), statement, COMMIT]), -2),
+      rowsOf(await connection.run([...this.begin(), statement, COMMIT]), -2),
     );
   }
 

@@ -10,7 +10,6 @@ import {
 } from "../core/ports/history.ts";
 import type { Store } from "../core/ports/store.ts";
 import { removeTimer, type TimerRow } from "../core/timers.ts";
-import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { EVENT_COLUMNS, toEnvelope } from "./events.ts";
@@ -124,11 +123,10 @@ export class PostgresHistory implements History {
 
   /** One transaction. It returns the rows of the last statement. */
   #run(...statements: Statement[]) {
-    return this.#context.connections.use(async (connection) =>
-      rowsOf(
-        await connection.run([...beginOwn(OPERATOR_MS), ...statements, COMMIT], OPERATOR_MS),
-        -2,
-      ),
+    const { connections } = this.#context;
+    const transaction = [...connections.begin(OPERATOR_MS), ...statements, COMMIT];
+    return connections.use(async (connection) =>
+      rowsOf(await connection.run(transaction, OPERATOR_MS), -2),
     );
   }
 }

@@ -22,6 +22,8 @@ export async function prepare(
       const problem = await serverProblem(connection);
       if (problem) throw refuse(problem);
       await checkPrivileges(connection, server);
+      const lockTimeout = rowsOf(await connection.run([["show lock_timeout"]]), 0)[0]?.[0];
+      connections.hasLockTimeout = lockTimeout !== "0";
       let found = await formatOf(connection, schema);
       // Without that row, every event would be routed to no queue.
       if (Number.isNaN(found)) {

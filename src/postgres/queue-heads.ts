@@ -1,6 +1,5 @@
 import { droppedTypeReporter } from "../core/dropped-types.ts";
 import type { QueueListener } from "../core/ports/message-queue.ts";
-import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { Notifications } from "./notifications.ts";
@@ -116,7 +115,7 @@ export class QueueHeads {
       this.#mayHaveOutbox = false;
       this.#filled.clear();
       // Routing commits first, so that its lock is not held while a slow client reads the payloads.
-      const leasing = leases.length > 0 ? [...beginOwn(), ...leases, COMMIT] : [];
+      const leasing = leases.length > 0 ? [...connections.begin(), ...leases, COMMIT] : [];
       const results = await connection.run([
         ...routing,
         ...leasing,

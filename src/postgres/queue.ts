@@ -1,7 +1,6 @@
 import type * as Port from "../core/ports/message-queue.ts";
 import { Batcher, type Member } from "./batcher.ts";
 import { deleteMessages } from "./commits.ts";
-import { beginOwn } from "./connection.ts";
 import type { PostgresContext } from "./context.ts";
 import { DequeueGaps } from "./dequeue-gaps.ts";
 import { toEnvelope } from "./events.ts";
@@ -168,7 +167,9 @@ export class PostgresQueue implements Port.MessageQueue {
     const acks = ends.filter(({ isAck }) => isAck).map(({ lease }) => lease as Leased);
     const others = ends.filter(({ isAck }) => !isAck);
     const statements = [...deleteMessages(schema, acks, worker), ...endLeases(schema, others)];
-    await connections.use((connection) => connection.run([...beginOwn(), ...statements, COMMIT]));
+    await connections.use((connection) =>
+      connection.run([...connections.begin(), ...statements, COMMIT]),
+    );
     // A message that is put back keeps its time, which may be before the start of the next scan.
     if (others.length > 0)
       this.heads.changed(

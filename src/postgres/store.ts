@@ -8,7 +8,7 @@ import type { Commit, Key, Mismatch, Reader, Row, Store, TableRef } from "../cor
 import { type Address, addressOf, addressParameters } from "./addresses.ts";
 import { Batcher, type Member } from "./batcher.ts";
 import { ackedBy, addEvents, deleteMessages, filledQueues, fillsOutbox } from "./commits.ts";
-import { beginOwn, type Connection } from "./connection.ts";
+import type { Connection } from "./connection.ts";
 import type { PostgresContext } from "./context.ts";
 import { isConflict, isLockTimeout, unavailable } from "./failures.ts";
 import { LockedRows } from "./locked-rows.ts";
@@ -155,7 +155,7 @@ export class PostgresStore implements Store {
       }
     });
     const acked = ackedBy(accepted);
-    const opening = hasBegun ? [] : beginOwn();
+    const opening = hasBegun ? [] : this.#context.connections.begin();
     const committed = connection.run([
       ...opening,
       ...addEvents(this.#context, accepted),

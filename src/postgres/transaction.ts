@@ -7,7 +7,7 @@ import { Deadlock } from "../core/tx/sql-tx.ts";
 import { addressOf } from "./addresses.ts";
 import { AttemptClient } from "./attempt-client.ts";
 import { ackedBy, addEvents, deleteMessages, filledQueues, fillsOutbox } from "./commits.ts";
-import { ANSWER_MS, type Connection, ownLockTimeout } from "./connection.ts";
+import { ANSWER_MS, type Connection } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { isConflict, isLockTimeout, isServerFault, sqlState, unavailable } from "./failures.ts";
@@ -127,7 +127,7 @@ export class PostgresTransaction implements Transaction {
   }
 
   async #commit(commit: Commit): Promise<readonly Mismatch[]> {
-    const { schema } = this.#context;
+    const { schema, connections } = this.#context;
     const acked = ackedBy([commit]);
     // A role that the handler took on, as for row-level security, may not write oncebox's tables.
     if (this.#statements.mayHaveSetRole)
@@ -140,8 +140,9 @@ export class PostgresTransaction implements Transaction {
       if (mismatches.length > 0) return this.#connection.run([["rollback"]]).then(() => mismatches);
       saving = [...rows.save(), ...deleteMessages(schema, acked)];
     }
+    const opening = connections.ownLockTimeout(serverLimitMs(this.#request));
     const statements = [
-      ownLockTimeout(serverLimitMs(this.#request)),
+      ...opening,
       ...addEvents(this.#context, [commit]),
       ...saving,
       ["close oncebox_guard"] as const,
@@ -154,7 +155,7 @@ export class PostgresTransaction implements Transaction {
     );
     this.#queue.handlersEnded(acked);
     if (commit.events?.length || changesTimers(commit.writes))
-      this.#queue.heads.changed(filledQueues([commit], results.slice(1)));
+      this.#queue.heads.changed(filledQueues([commit], results.slice(opening.length)));
     if (fillsOutbox([commit])) this.#queue.heads.filledOutbox();
     return [];
   }

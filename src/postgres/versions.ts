@@ -6,7 +6,6 @@ import {
   type Subscription,
 } from "../core/ports/backend.ts";
 import type { RunningProcess } from "../core/ports/operations.ts";
-import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { COMMIT, type Statement } from "./pipeline.ts";
@@ -50,7 +49,7 @@ export class Versions {
     const { connections, schema, worker, host } = this.#context;
     return connections.use(async (connection) => {
       const read = await connection.run([
-        ...beginOwn(),
+        ...connections.begin(),
         [`select subscriptions, ${IDLE_LIMIT} from ${schema}.app for update`],
       ]);
       const stored = parseSubscriptions(rowsOf(read, -1)[0]?.[0]);

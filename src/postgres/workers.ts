@@ -1,5 +1,4 @@
 import type { MessageQueue, SilentWorker } from "../core/ports/message-queue.ts";
-import { beginOwn } from "./connection.ts";
 import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { endLeases, type LeaseEnd } from "./leases.ts";
@@ -65,7 +64,7 @@ export class Workers {
     const nowMs = this.#now();
     const recovered = await connections.use(async (connection) => {
       const results = await connection.run([
-        ...beginOwn(),
+        ...connections.begin(),
         [`select ${IDLE_LIMIT}`],
         [
           `select event, queue, worker, receipt, attempts, crashes, lease_until from ${schema}.messages
