@@ -6,6 +6,11 @@ import type { Server } from "./server.ts";
 
 const OLDEST_VERSION = 14;
 
+type Settings = Record<
+  "versionNumber" | "encoding" | "isReadOnly" | "lockTimeout",
+  string | null | undefined
+>;
+
 /**
  * Checks the server, the schema and this role's privileges, and migrates if it may. It returns the
  * format that it found, and throws one error that says what to do.
@@ -19,11 +24,11 @@ export async function prepare(
   const refuse = (problem: string) => badDatabase(location, problem);
   try {
     return await connections.use(async (connection) => {
-      const problem = await serverProblem(connection);
+      const settings = await readSettings(connection);
+      const problem = serverProblem(settings);
       if (problem) throw refuse(problem);
+      connections.hasLockTimeout = settings.lockTimeout !== "0";
       await checkPrivileges(connection, server);
-      const lockTimeout = rowsOf(await connection.run([["show lock_timeout"]]), 0)[0]?.[0];
-      connections.hasLockTimeout = lockTimeout !== "0";
       let found = await formatOf(connection, schema);
       // Without that row, every event would be routed to no queue.
       if (Number.isNaN(found)) {
@@ -52,12 +57,16 @@ export async function prepare(
   }
 }
 
-async function serverProblem(connection: Connection): Promise<string | undefined> {
-  const settings = ["server_version_num", "server_encoding", "transaction_read_only"];
+async function readSettings(connection: Connection): Promise<Settings> {
+  const names = ["server_version_num", "server_encoding", "transaction_read_only", "lock_timeout"];
   const results = await connection.run([
-    [`select ${settings.map((name) => `current_setting('${name}')`)}`],
+    [`select ${names.map((name) => `current_setting('${name}')`)}`],
   ]);
-  const [versionNumber, encoding, isReadOnly] = rowsOf(results, 0)[0] ?? [];
+  const [versionNumber, encoding, isReadOnly, lockTimeout] = rowsOf(results, 0)[0] ?? [];
+  return { versionNumber, encoding, isReadOnly, lockTimeout };
+}
+
+function serverProblem({ versionNumber, encoding, isReadOnly }: Settings): string | undefined {
   const version = Math.floor(Number(versionNumber) / 10_000);
   if (version < OLDEST_VERSION)
     return `is version ${version}. oncebox needs ${OLDEST_VERSION} or later.`;
