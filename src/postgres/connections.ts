@@ -55,9 +55,13 @@ export class Connections {
 
   /** One statement in a transaction of its own, whatever the server's default isolation level. */
   write(statement: Statement): Promise<Columns[]> {
-    return this.use(async (connection) =>
-      rowsOf(await connection.run([...this.begin(), statement, COMMIT]), -2),
-    );
+    return this.transaction([statement]);
+  }
+
+  /** Commits the statements in one round trip, and returns the rows of the last. */
+  transaction(statements: readonly Statement[], timeoutMs = ANSWER_MS): Promise<Columns[]> {
+    const all = [...this.begin(timeoutMs), ...statements, COMMIT];
+    return this.use(async (connection) => rowsOf(await connection.run(all, timeoutMs), -2));
   }
 
   /** `work` must end any transaction that it begins, unless it throws. */

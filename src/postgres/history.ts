@@ -10,11 +10,10 @@ import {
 } from "../core/ports/history.ts";
 import type { Store } from "../core/ports/store.ts";
 import { removeTimer, type TimerRow } from "../core/timers.ts";
-import { rowsOf } from "./connections.ts";
 import type { PostgresContext } from "./context.ts";
 import { EVENT_COLUMNS, toEnvelope } from "./events.ts";
 import { IN_INDEX_ORDER, OPERATOR_MS, PAGE_ITEMS, pageOf } from "./pages.ts";
-import { COMMIT, numbers, type Statement } from "./pipeline.ts";
+import { numbers, type Statement } from "./pipeline.ts";
 import type { PostgresQueue } from "./queue.ts";
 import { toNullable, toText } from "./text.ts";
 
@@ -121,12 +120,7 @@ export class PostgresHistory implements History {
     ];
   }
 
-  /** One transaction. It returns the rows of the last statement. */
   #run(...statements: Statement[]) {
-    const { connections } = this.#context;
-    const transaction = [...connections.begin(OPERATOR_MS), ...statements, COMMIT];
-    return connections.use(async (connection) =>
-      rowsOf(await connection.run(transaction, OPERATOR_MS), -2),
-    );
+    return this.#context.connections.transaction(statements, OPERATOR_MS);
   }
 }

@@ -5,7 +5,7 @@ import type { PostgresContext } from "./context.ts";
 import { DequeueGaps } from "./dequeue-gaps.ts";
 import { toEnvelope } from "./events.ts";
 import { endLeases, type Leased, type LeaseEnd, storedState } from "./leases.ts";
-import { COMMIT, type Columns, numbers, type Statement, texts } from "./pipeline.ts";
+import { type Columns, numbers, type Statement, texts } from "./pipeline.ts";
 import { QueueHeads } from "./queue-heads.ts";
 import { Workers } from "./workers.ts";
 
@@ -167,9 +167,7 @@ export class PostgresQueue implements Port.MessageQueue {
     const acks = ends.filter(({ isAck }) => isAck).map(({ lease }) => lease as Leased);
     const others = ends.filter(({ isAck }) => !isAck);
     const statements = [...deleteMessages(schema, acks, worker), ...endLeases(schema, others)];
-    await connections.use((connection) =>
-      connection.run([...connections.begin(), ...statements, COMMIT]),
-    );
+    await connections.transaction(statements);
     // A message that is put back keeps its time, which may be before the start of the next scan.
     if (others.length > 0)
       this.heads.changed(
