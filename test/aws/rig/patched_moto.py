@@ -4,6 +4,7 @@ import copy, functools, logging, os, re, sys, threading
 import jsonpath_ng.ext
 jsonpath_ng.ext.parse = functools.cache(jsonpath_ng.ext.parse)  # Otherwise 0.3 s for each delivery.
 from werkzeug.serving import make_server
+from werkzeug.wrappers import Request, Response
 from moto.core.models import default_user_config
 from moto.dynamodb.models import DynamoDBBackend, Table
 from moto.events.models import Rule
@@ -66,8 +67,21 @@ def serial(env, start):
     with lock:
         return list(app(env, start))
 
+# On a busy machine, Terraform's provider can close its connection in the middle of a quick answer, and
+# ask again. moto would then create a second mapping or key, so a retry gets the first answer.
+answers = {}
+def answer_once(env, start):
+    if "Terraform" not in env.get("HTTP_USER_AGENT", ""):
+        return serial(env, start)
+    call = env["HTTP_AMZ_SDK_INVOCATION_ID"]
+    if call in answers and answers[call].status_code < 400:
+        Request(env).get_data()  # The client reads no answer until it has sent its body.
+    else:
+        answers[call] = Response.from_app(serial, env, buffered=True)
+    return answers[call](env, start)
+
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
-server = make_server("127.0.0.1", 0, serial, threaded=True)
+server = make_server("127.0.0.1", 0, answer_once, threaded=True)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 print(server.server_port, flush=True)
 sys.stdin.read()  # It ends when whoever started it does, however that ends.
